@@ -140,8 +140,7 @@ def peek(value: Value) -> Value:
 
 
 def dtype_of(value: Value) -> np.dtype[Any]:
-    while isinstance(value, Tracer):
-        value = value.value
+    value = peek(value)
     return value.dtype if hasattr(value, "dtype") else np.result_type(value)
 
 

@@ -51,10 +51,10 @@ _exponent_less_one = Elementwise(
 
 
 def _slope_in_base(a: Value, b: Value, y: Value) -> Value:
-    if type(b) in (int, float) and b == 2:
-        return 2.0 * a
     if not _is_python_number(b):
         return b * a ** _exponent_less_one(b, a)
+    if b == 2:
+        return 2.0 * a
     return b if b in (0, 1) else b * a ** (b - 1)
 
 

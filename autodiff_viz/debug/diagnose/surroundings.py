@@ -6,6 +6,7 @@ import numpy as np
 
 from autodiff_viz.core.tracer import Value
 from autodiff_viz.debug.diagnose.evidence import Evidence, is_finite, largest, random_like
+from autodiff_viz.differences.flat import join
 from autodiff_viz.modes.boundary import flatten_output
 from autodiff_viz.modes.jacobians import hvp
 
@@ -55,12 +56,12 @@ class Surroundings:
         """Whether the gradient changes at one steady rate on both sides, and our Hessian gives another."""
 
         def gradient(run: Evidence) -> Value:
-            return _joined([run.gradient(node) for node in run.inputs])
+            return join([run.gradient(node) for node in run.inputs])
 
         here = gradient(self._evidence)
         try:
             ahead, behind, further = ((gradient(self._run_at(d)) - here) / d for d in (*_WAYS, 2))
-            claimed = _joined(hvp(self._result, [node.value for node in self._evidence.inputs], self._moves))
+            claimed = join(hvp(self._result, [node.value for node in self._evidence.inputs], self._moves))
         except Exception:  # As above; or the function has no second derivative that we could get wrong.
             return False
         noise = 100 * self._eps * largest(here) + 10 * max(largest(ahead - behind), largest(ahead - further))
@@ -75,10 +76,6 @@ class Surroundings:
         results = flatten_output(trace.function(*args, **trace.kwargs))[0]
         by_slot = {node.slot: result for node, result in zip(trace.outputs, results, strict=True)}
         return sum(np.sum(seed * by_slot[slot]) for slot, seed in seeds.items())
-
-
-def _joined(values: list[Value]) -> Value:
-    return np.concatenate([np.ravel(x) for x in values], dtype=float)
 
 
 def _jumps(here: Value, near: Value, far: Value, eps: float) -> bool:
