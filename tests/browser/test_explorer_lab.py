@@ -163,3 +163,10 @@ def test_a_diagnosis_opens_at_the_culprit(lab):
 
     explorer.slide("x", 4)
     expect(explorer.root.locator(".adv-finding")).to_be_hidden()
+
+
+def test_the_table_makes_room_for_the_column_that_a_mode_adds(lab):
+    direct, switched = explore_in(lab, "ad.explore(*MLP)", "ad.explore(*MLP, mode='values')")
+    switched.click("Reverse")
+    width = direct.root.locator(".adv-rows").evaluate("pane => pane.clientWidth")
+    expect(switched.root.locator(".adv-rows")).to_have_js_property("clientWidth", width)

@@ -73,7 +73,7 @@ export function createTable(store, locked) {
     element,
     update() {
       const { boxes } = store.scene;
-      const rows = boxes.map((box) => `${box.name} ${box.shape}\n${box.operation}`).join("\n");
+      const rows = JSON.stringify([store.run.mode, boxes.map((box) => [box.name, box.shape, box.operation])]);
       if (rows !== signature) {
         signature = rows;
         element.parentElement?.style.setProperty("flex-basis", `${widthFor(store.scene)}em`);
